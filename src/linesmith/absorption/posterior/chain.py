@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linesmith.absorption.engine.arrays import ABSENT, Layout
 from linesmith.absorption.engine.features import LN10
 from linesmith.absorption.engine.jacobian import Evaluation
 from linesmith.absorption.engine.priors import add_priors
@@ -25,7 +24,7 @@ from linesmith.absorption.posterior.kernels.population import (
     update_population,
 )
 from linesmith.absorption.posterior.kernels.sweep import NEWTON, Tuning, sweep
-from linesmith.absorption.posterior.scales import draw_scale, families_of, set_scale
+from linesmith.absorption.posterior.scales import LearntPriors
 from linesmith.absorption.posterior.shared import Block, blocks_of
 from linesmith.absorption.posterior.starts import first_population
 from linesmith.absorption.posterior.target import Target
@@ -76,11 +75,7 @@ class Chain:
         self.population = first_population(target.prior, clouds)
         update_population(target.prior, self.population, *clouds, 20, rng)
 
-        # The widths of some priors are sampled, so each chain has its own.
-        self._layout = Layout(packer.layout.lines[:0], *(x.copy() for x in target.layout[1:]))
-        self._blocks, self._families = blocks_of(target), families_of(target)
-        for family in self._families:
-            set_scale(target.layout, self._layout, family, family.typical)
+        self._learnt, self._blocks = LearntPriors(target), blocks_of(target)
         self.radius, self.block_radii = 0.8, [1.5] * len(self._blocks)
         self._has_moved = [False] * len(self._blocks)
         self.samples: list[Sample] = []
@@ -117,7 +112,7 @@ class Chain:
     def _move_clouds(self, evaluation: Evaluation, tune: bool) -> Canvas:
         """One pass of the compiled moves, from the evaluation of the state as it stands."""
         target, tally = self.target, np.zeros((NEWTON + 1, 2), np.int64)
-        canvas = Canvas(self._layout, self.shared, evaluation.depth, evaluation.flux)
+        canvas = Canvas(self._learnt.layout, self.shared, evaluation.depth, evaluation.flux)
         self._count = sweep(
             *(target.frame, canvas, target.prior, self.population),
             *(self._numbers, self._systems, self._count, self.n_moves // self._passes),
@@ -157,15 +152,13 @@ class Chain:
             here, self.shared, self.population = there, shared, population
             self._numbers[: self._count] = moved.numbers
         self._has_moved[index] |= bool(accepted)
-        if tune:
+        if tune and there is not None:
             self.block_radii[index] = _tuned(
                 self.block_radii[index], (accepted - SHARED_ACCEPTANCE) / 3
             )
         # Terms that have never moved are still neutral, and would shrink their priors to nothing.
-        for family in self._families if self._has_moved[index] else ():
-            if slots[family.parameters[0]] != ABSENT:
-                scale = draw_scale(self.target.layout, family, self.shared, self.rng)
-                set_scale(self.target.layout, self._layout, family, scale)
+        if self._has_moved[index]:
+            self._learnt.redraw(slots, self.shared, self.rng)
         return here.evaluation
 
     def _b2(self, rows: Rows) -> Floats:
@@ -187,9 +180,9 @@ class Chain:
         if density == -np.inf or np.count_nonzero((own < block.low) | (own > block.high)):
             return None
         layout, values = target.laid_out(rows, shared)
-        out = target.evaluate(layout, values, slots, units.size)
-        priors = add_priors(self._layout, values, block.free, slots, out.gradient, out.normal)
-        density -= (out.chi2 + priors) / 2
+        out = target.grids.evaluate(layout, values, slots, units.size)
+        chi2 = add_priors(self._learnt.layout, values, block.free, slots, out.gradient, out.normal)
+        density -= (out.chi2 + chi2) / 2
         for system, slot in block.widths:
             # The prior is in ln b², and this step is in b².
             b2 = self._b2(rows)[rows.system == system]

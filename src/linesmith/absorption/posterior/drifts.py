@@ -17,20 +17,25 @@ from linesmith.absorption.engine.rows import LOG_N, POSITION, Rows
 from linesmith.absorption.posterior.hyperprior import DETECTION_SIGMAS
 from linesmith.absorption.posterior.kernels.population import Hyperprior
 from linesmith.absorption.search.space import Space
-from linesmith.values import Bools, Floats
+from linesmith.values import Bools, Floats, Ints
 
 # The clouds' prior allows for this scatter of an ion's ratio between components, in dex. What an
 # absorber shows beyond it is believed by half once it has this many components.
 USUAL_SCATTER_DEX, USUAL_COUNT, LEAST_EXCESS_DEX = 0.25, 6.0, 0.03
 # A drift's rms is this × b × that excess. It was set for honest errors on the simulated families of
-# `benchmarks/calibration.py`, on seeds below 5000. An absorber may move it, by this much in ln.
-DRIFT_PER_DEX, DRIFT_WIDTH = 0.35, 0.3
+# `benchmarks/calibration.py`, on seeds below 5000. The data cannot set it, as the drifts that
+# matter do not show in the residuals.
+DRIFT_PER_DEX = 0.3
+# Ratios follow trends along an absorber, so an ion's drifts need not average to nothing. This much
+# of their rms is common to them all.
+COMMON_SHARE = 0.25
 
 
 class Drifts(NamedTuple):
     templates: Records  # in which a line's `drift` is that of its system's first cell
     cell_edges: Floats  # for each system, ascending and then infinite
-    parameters: Records  # they follow the packer's, and their priors have an rms of b × excess
+    parameters: Records  # they follow the packer's
+    by_ion: list[Ints]  # the indices of each ion's drifts among the shared parameters
 
 
 def _excess_dex(ratios: Floats, errors: Floats) -> float:
@@ -50,7 +55,8 @@ def drifts_of(
     space: Space, prior: Hyperprior, found: Rows, detection_log_n: Floats, is_free: Bools
 ) -> Drifts:
     """For the systems that measure a constant, from the whole clouds that the search `found`."""
-    templates, sigmas = space.packer.templates.copy(), list[float]()
+    templates, units, sigmas = space.packer.templates.copy(), list[float](), list[float]()
+    by_ion = []
     cell_edges = np.full((len(templates), found.size), np.inf)
     found = found.take(np.argsort(found.numbers[:, POSITION]))
     for system, own in enumerate(templates):
@@ -64,9 +70,18 @@ def drifts_of(
         for ion in np.flatnonzero((leverage > 0) & (np.arange(own.size) != best)):
             error = np.hypot(errors[:, ion], errors[:, best])
             excess = _excess_dex(log_n[:, ion] - log_n[:, best], error)
-            own["drift"][own["log_n"] == ion] = is_free.size + len(sigmas)
-            sigmas += (excess * space.b_kms(rows)).tolist()
+            by_ion.append(is_free.size + len(sigmas) + np.arange(rows.size))
+            own["drift"][own["log_n"] == ion] = by_ion[-1][0]
+            units += space.b_kms(rows).tolist()
+            sigmas += (DRIFT_PER_DEX * excess * space.b_kms(rows)).tolist()
     parameters = np.zeros(len(sigmas), PARAMETER)
-    parameters["low"], parameters["high"], parameters["unit"] = -np.inf, np.inf, sigmas
-    parameters["prior_precision"] = parameters["unit"] ** -2
-    return Drifts(templates, cell_edges, parameters)
+    parameters["low"], parameters["high"], parameters["unit"] = -np.inf, np.inf, units
+    parameters["prior_precision"] = np.array(sigmas) ** -2
+    return Drifts(templates, cell_edges, parameters, by_ion)
+
+
+def draw_common_drift(own: Records, values: Floats, rng: np.random.Generator) -> Floats:
+    """The means of the priors of one ion's drifts, from their distribution given the `values`."""
+    sigmas = own["prior_precision"] ** -0.5
+    precision = values.size + COMMON_SHARE**-2
+    return np.asarray(sigmas * rng.normal((values / sigmas).sum() / precision, precision**-0.5))

@@ -33,6 +33,7 @@ SIZE_SCATTER_DEX, RATIO_SCATTER_DEX = 0.5, 0.12
 # An ion's typical column could be anything. Below a detection, it is uniform in N, as for a
 # classical upper limit. Where a system may have no cloud at all, it lies near a detection.
 COLUMN_WIDTH_DEX, HYDROGEN_COLUMN_WIDTH_DEX, OPTIONAL_COLUMN_WIDTH_DEX = 2.5, 4.0, 0.7
+COLUMN_SLOPE = 0.5
 DETECTION_SIGMAS = 3.0
 # The count of clouds is negative binomial, wide, and centred above what the search resolved. Each
 # component stands for this many, or more if it is unresolved and wider than a typical cloud.
@@ -124,6 +125,7 @@ def hyperprior(
         mean_centre=np.zeros(shape),
         mean_width=np.ones(shape),
         mean_floor=np.full(shape, -np.inf),
+        detection=np.zeros(shape),
         scatter=np.ones(shape),
         leverage=np.zeros(shape),
         edges=edges,
@@ -153,6 +155,7 @@ def _describe_columns(
 ) -> None:
     own, place = prior.systems[index], (index, LOG_N + ions)
     own["size_scatter"], own["ratio_scatter"] = LN10 * SIZE_SCATTER_DEX, LN10 * RATIO_SCATTER_DEX
+    own["column_slope"], prior.detection[place] = COLUMN_SLOPE * own["fewest"], detection
     prior.mean_floor[place] = detection - math.log(max(own["move_share"], 1)) / 2
     prior.mean_centre[place] = detection + LN10
     usual = np.where(space.mass[ions] < 3, HYDROGEN_COLUMN_WIDTH_DEX, COLUMN_WIDTH_DEX)

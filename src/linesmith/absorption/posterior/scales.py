@@ -1,4 +1,4 @@
-"""The learnt widths of priors: those of continua, zero levels, regions' shifts and drifts."""
+"""Learnt priors: the widths for continua, zero levels and regions' shifts, and drifts' means."""
 
 import math
 from collections import defaultdict
@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linesmith.absorption.engine.arrays import Layout
+from linesmith.absorption.engine.arrays import ABSENT, Layout
 from linesmith.absorption.engine.engine import prior_chi2
 from linesmith.absorption.model.calibration import regions_by_file
 from linesmith.absorption.model.model import KINDS, names_in
-from linesmith.absorption.posterior.drifts import DRIFT_PER_DEX, DRIFT_WIDTH
+from linesmith.absorption.posterior.drifts import draw_common_drift
 from linesmith.absorption.posterior.target import Target
 from linesmith.values import Floats, Ints
 
@@ -29,7 +29,7 @@ _LOG_SCALES = np.linspace(-3, 3.5, 131)
 
 
 class Family(NamedTuple):
-    """Terms whose priors share a scale: those of one kind in one spectrum, or the drifts."""
+    """Terms whose priors share a scale: those of one kind in one spectrum."""
 
     parameters: Ints
     splines: Ints  # the regions whose priors on bending share it
@@ -37,7 +37,7 @@ class Family(NamedTuple):
     width: float  # and the width in ln of its prior
 
 
-def families_of(target: Target) -> list[Family]:
+def _families_of(target: Target) -> list[Family]:
     packer, regions = target.packer, target.problem.dataset.regions
     adjustments, found = {item.region: item for item in packer.model.adjustments}, []
     for indices in regions_by_file(target.problem.dataset):
@@ -55,23 +55,41 @@ def families_of(target: Target) -> list[Family]:
                 found.append(Family(parameters, splines, typical, TYPICAL_WIDTH))
             elif role == "region_shift_kms":
                 found.append(Family(parameters, splines, 1.0, SHIFT_WIDTH))
-    if (drifts := np.flatnonzero(target.roles == "drift")).size:
-        found.append(Family(drifts, drifts[:0], DRIFT_PER_DEX, DRIFT_WIDTH))
     return found
 
 
-def set_scale(original: Layout, layout: Layout, family: Family, scale: float) -> None:
-    for records, given, name, own in (
-        (layout.parameters, original.parameters, "prior_precision", family.parameters),
-        (layout.adjustments, original.adjustments, "bend_precision", family.splines),
-    ):
-        records[name][own] = given[name][own] / scale**2
+class LearntPriors:
+    """The priors of the shared parameters, as they stand in one chain."""
 
+    def __init__(self, target: Target) -> None:
+        self._given, self._drifts = target.layout, target.drifts_by_ion
+        self.layout = Layout(self._given.lines[:0], *(x.copy() for x in self._given[1:]))
+        self._families = _families_of(target)
+        for family in self._families:
+            self._set_scale(family, family.typical)
 
-def draw_scale(original: Layout, family: Family, shared: Floats, rng: np.random.Generator) -> float:
-    """From its distribution given the terms, on a grid."""
-    chi2 = prior_chi2(original, shared, family.parameters) / family.typical**2
-    log_chance = -family.parameters.size * _LOG_SCALES - chi2 / 2 * np.exp(-2 * _LOG_SCALES)
-    log_chance -= 0.5 * (_LOG_SCALES / family.width) ** 2
-    below = np.exp(log_chance - log_chance.max()).cumsum()
-    return family.typical * math.exp(_LOG_SCALES[below.searchsorted(rng.random() * below[-1])])
+    def redraw(self, slots: Ints, shared: Floats, rng: np.random.Generator) -> None:
+        """Those of the parameters that have `slots`, given their values."""
+        for family in self._families:
+            if slots[family.parameters[0]] != ABSENT:
+                self._set_scale(family, self._draw_scale(family, shared, rng))
+        parameters = self.layout.parameters
+        for own in self._drifts:
+            if slots[own[0]] != ABSENT:
+                parameters["prior_mean"][own] = draw_common_drift(parameters[own], shared[own], rng)
+
+    def _set_scale(self, family: Family, scale: float) -> None:
+        for records, given, name, own in (
+            (self.layout.parameters, self._given.parameters, "prior_precision", family.parameters),
+            (self.layout.adjustments, self._given.adjustments, "bend_precision", family.splines),
+        ):
+            records[name][own] = given[name][own] / scale**2
+
+    def _draw_scale(self, family: Family, shared: Floats, rng: np.random.Generator) -> float:
+        """From its distribution on a grid."""
+        self._set_scale(family, family.typical)
+        chi2 = prior_chi2(self.layout, shared, family.parameters)
+        log_chance = -family.parameters.size * _LOG_SCALES - chi2 / 2 * np.exp(-2 * _LOG_SCALES)
+        log_chance -= 0.5 * (_LOG_SCALES / family.width) ** 2
+        below = np.exp(log_chance - log_chance.max()).cumsum()
+        return family.typical * math.exp(_LOG_SCALES[below.searchsorted(rng.random() * below[-1])])

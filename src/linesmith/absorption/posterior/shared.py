@@ -28,7 +28,6 @@ CURVED_ROLES = (
     "region_shift_kms",
     "covering",
     "log_ratio",
-    "heavy_share",
 )
 # Drifts trade against the structure inside blends, so the two must alternate often. This doubles
 # the effective samples a second of Δα/α, and more turns gain nothing.

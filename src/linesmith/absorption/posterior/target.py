@@ -6,32 +6,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from linesmith.absorption.engine.arrays import ABSENT, Layout
-from linesmith.absorption.engine.engine import NO_JACOBIAN, Engine
-from linesmith.absorption.engine.forward import evaluate
 from linesmith.absorption.engine.isolated import line_properties
-from linesmith.absorption.engine.jacobian import Evaluation
 from linesmith.absorption.engine.noise_model import true_weight
 from linesmith.absorption.engine.rows import Rows
-from linesmith.absorption.engine.spans import LEVEL_RATIO, N_LEVELS
 from linesmith.absorption.model.calibration import with_calibration
 from linesmith.absorption.model.model import Model, counted_lines
 from linesmith.absorption.model.problem import Problem
 from linesmith.absorption.model.terms import TermsBuilder
-from linesmith.absorption.posterior.drifts import Drifts, drifts_of
+from linesmith.absorption.posterior.binning import binned
+from linesmith.absorption.posterior.drifts import drifts_of
+from linesmith.absorption.posterior.grids import FixedGrids
 from linesmith.absorption.posterior.hyperprior import detection_ln_n, hyperprior, least_b_kms
-from linesmith.absorption.posterior.kernels.canvas import Frame, append_clouds
+from linesmith.absorption.posterior.kernels.canvas import append_clouds
 from linesmith.absorption.posterior.starts import whole_clouds
 from linesmith.absorption.posterior.uncovering import uncovered
 from linesmith.absorption.search.coverage import sightings
 from linesmith.absorption.search.given import regions_with_hydrogen, split_model
 from linesmith.absorption.search.space import Space
-from linesmith.values import Bools, Floats, Ints
-
-ACCURACY = 0.05  # of the flux, in units of a region's best errors
-# Summing a Gaussian on a grid whose step is its b errs by 1e-4, and by 1% and 13% at these steps.
-# The second does for the narrowest clouds of all, where the instrument dilutes them many times.
-STEP_PER_B = (1.3, 1.9)
-STEPS_PER_SIGMA = 6.3
+from linesmith.values import Bools, Floats
 
 
 def with_nuisance_terms(problem: Problem, model: Model) -> Problem:
@@ -76,12 +68,16 @@ class Target:
         self.found = rows
         best = whole_clouds(space, self.prior, rows[0])
         drifts = drifts_of(space, self.prior, best, self.detection_log_n, self.is_free)
+        self.drifts_by_ion = drifts.by_ion
         layout, n_drifts = self.packer.layout, drifts.parameters.size
         self.layout = layout._replace(parameters=np.append(layout.parameters, drifts.parameters))
         self.roles = np.array([*self.packer.roles, *["drift"] * n_drifts], dtype=str)
         self.is_free = np.append(self.is_free, np.ones(n_drifts, np.bool_))
         self._shared_starts = [self._shared(model) for model in models]
-        self._lay_grids(weight, least_b, drifts)
+        self.grids = self._unbinned = FixedGrids(problem.dataset, weight, self.packer, least_b)
+        if (bins := binned(problem.dataset, weight))[1].size < weight.size:
+            self.grids = FixedGrids(*bins, self.packer, least_b)
+        self.frame = self.grids.frame(drifts)
         self._counted = np.array(counted_lines(self.packer.model.lines), dtype=np.bool_)
 
     def start(self, chain: int) -> tuple[Rows, Floats]:
@@ -106,33 +102,16 @@ class Target:
     def totals(self, rows: Rows, shared: Floats) -> Floats:
         """Each system's column of each ion."""
         layout, values, counted = self.model(rows, shared)
-        columns = line_properties(self.engine.atoms.ions, layout.lines, values)[2, counted]
+        columns = line_properties(self.frame.atoms.ions, layout.lines, values)[2, counted]
         shape, lines = (self.space.interlopers, len(self.packer.ions)), layout.lines
         places = (lines["system"] * shape[1] + lines["ion"])[counted]
         return np.bincount(places, columns, shape[0] * shape[1]).reshape(shape).astype(np.float64)
 
-    def evaluate(self, layout: Layout, values: Floats, slots: Ints, n_free: int) -> Evaluation:
-        """On every pixel."""
-        atoms, data, grids = self.frame[:3]
-        features = self.engine.features(layout, values)
-        return evaluate(
-            atoms,
-            data,
-            grids,
-            layout,
-            values,
-            slots,
-            n_free,
-            features,
-            self.spans,
-            self.clear,
-            NO_JACOBIAN,
-        )
-
     def flux(self, rows: Rows, shared: Floats, with_lines: bool = True) -> Floats:
+        """On the problem's own pixels, where the chains may have bins."""
         layout, values = self.laid_out(rows, shared)
         layout = layout if with_lines else layout._replace(lines=layout.lines[:0])
-        return self.evaluate(layout, values, np.full(values.size, ABSENT), 0).flux
+        return self._unbinned.evaluate(layout, values, np.full(values.size, ABSENT), 0).flux
 
     def _shared(self, model: Model) -> Floats:
         packer, values = self.packer, np.zeros(self.is_free.size)
@@ -141,37 +120,3 @@ class Target:
             if parameter := model.parameters.get(packer.names[index]):
                 values[index] = packer.kinds[index].to_engine(parameter.value)
         return values
-
-    def _lay_grids(self, weight: Floats, least_b: float, drifts: Drifts) -> None:
-        """Fine enough for the narrowest cloud that the prior allows, and for any given line."""
-        packer, regions = self.packer, self.problem.dataset.regions
-        best_errors = np.array([np.quantile(region.scatter, 0.1) for region in regions])
-        self.engine = engine = Engine(
-            self.problem.dataset, weight, np.clip(ACCURACY * best_errors, 3e-6, 2e-3)
-        )
-        self.spans = spans = engine.everywhere()
-        sigma_kms = engine.data.regions["sigma_kms"]
-        fineness = sigma_kms / np.clip(
-            sigma_kms / STEPS_PER_SIGMA, *(np.array(STEP_PER_B) * least_b)
-        )
-        levels = np.ceil(np.log(fineness) / math.log(LEVEL_RATIO))
-        spans["level"] = np.clip(levels, 1, N_LEVELS - 1)[spans["region"]]
-        engine.refine(
-            packer.layout, packer.values, engine.features(packer.layout, packer.values), spans
-        )
-        grids = engine.grids_for(packer.layout, packer.values, spans)
-        own = grids.grids[spans["grid"]]
-        margins_kms = np.zeros(len(regions))
-        np.maximum.at(margins_kms, spans["region"], own["step"] * (own["n_taps"] / 2 + 1))
-        tile_point = np.cumsum(own["n_points"]) - own["n_points"]
-        self.frame = Frame(
-            engine.atoms,
-            engine.data,
-            grids,
-            drifts.templates,
-            drifts.cell_edges,
-            spans["grid"].copy(),
-            tile_point,
-            margins_kms,
-        )
-        self.clear = np.zeros(own["n_points"].sum())

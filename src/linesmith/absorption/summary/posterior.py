@@ -114,7 +114,7 @@ def column_from(log_n: Floats, detection: float) -> Column:
         # A skewed total must not pass for a sharp one.
         error = max((high - low) / 2, (highest - lowest) / 4)
         return Column(value=median, error=error or None, percentiles=percentiles)
-    if median - lowest > highest - median and lowest < detection + SURELY_SEEN_DEX:
+    if lowest < detection + SURELY_SEEN_DEX * (median - lowest > highest - median):
         return Column(value=highest, limit="upper", percentiles=percentiles)
     return Column(value=lowest, limit="lower", percentiles=percentiles)
 
@@ -168,7 +168,7 @@ def _clouds_by_ion(run: Run, samples: Sequence[Sample]) -> dict[tuple[int, str],
     target, tables = run.target, []
     for sample in samples:
         layout, values, counted = target.model(sample.rows, sample.shared)
-        properties = line_properties(target.engine.atoms.ions, layout.lines, values)
+        properties = line_properties(target.frame.atoms.ions, layout.lines, values)
         tables.append((layout.lines[counted], properties[:, counted]))
     found = {}
     for system, ion in zip(*np.nonzero(samples[0].totals), strict=True):
@@ -208,7 +208,7 @@ def _transitions(
     draws: Mapping[str, Floats],
 ) -> list[TransitionSummary]:
     target = run.target
-    isolator = Isolator(result.problem.dataset, target.engine, wanted)
+    isolator = Isolator(result.problem.dataset, target.grids.engine, wanted)
     found = [isolator.measure(*target.model(x.rows, x.shared))[0]["width"] for x in samples]
     widths = np.reshape(found, (len(samples), -1)) * isolator.angstroms_per_kms
     spreads = {

@@ -1,6 +1,6 @@
 """A model's optical depth, kept on fixed grids so that an edit costs only its own pixels."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import uint64
@@ -56,6 +56,16 @@ def append_clouds(
 
 
 @inlined
+def _differ(line: Any, other: Any, values: Floats) -> bool:
+    return bool(
+        values[line.log_n] != values[other.log_n]
+        or values[line.redshift] != values[other.redshift]
+        or values[line.b_turb_kms] != values[other.b_turb_kms]
+        or values[line.temperature_k] != values[other.temperature_k]
+    )
+
+
+@inlined
 def try_edit(
     frame: Frame, canvas: Canvas, rows: Floats, system: int, n_added: int, columns: Ints
 ) -> tuple[float, Evaluation, Records]:
@@ -71,7 +81,11 @@ def try_edit(
         frame.templates, frame.cell_edges, canvas.layout.lines, canvas.shared, rows, systems
     )
     layout = Layout(lines, canvas.layout.adjustments, canvas.layout.parameters)
-    features = place_features(frame.atoms, data, layout, values, np.ones(lines.size, np.bool_))
+    changed = np.ones(lines.size, np.bool_)
+    for index in range(lines.size // 2 if n_rows == 2 * n_added and not columns.size else 0):
+        other = index + lines.size // 2
+        changed[index] = changed[other] = _differ(lines[index], lines[other], values)
+    features = place_features(frame.atoms, data, layout, values, changed)
     for feature in features:
         if line_row[feature.line] >= n_added:
             feature.depth_b = -feature.depth_b

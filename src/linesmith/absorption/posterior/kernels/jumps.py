@@ -1,4 +1,4 @@
-"""Reversible jumps (Green 1995), and a plain random walk on one cloud.
+"""Reversible jumps (Green 1995).
 
 Each move fills in the rows to add and the indices to remove, and returns their numbers with the
 log of its ratio of priors, proposals and Jacobian. That is −∞ where it has nothing to propose.
@@ -24,7 +24,6 @@ from linesmith.absorption.posterior.kernels.population import (
     log_place,
     log_traits,
     logarithm,
-    set_logarithm,
 )
 from linesmith.values import Floats, Ints
 
@@ -44,7 +43,7 @@ def copy_row(source: Floats, target: Floats) -> None:
 
 
 @inner
-def _pick(members: Ints, rng: np.random.Generator) -> int:
+def pick(members: Ints, rng: np.random.Generator) -> int:
     return int(members[int(rng.random() * members.size)])
 
 
@@ -66,7 +65,7 @@ def birth_or_death(
     if born:
         draw_cloud(prior, population, system, row, rng)
     else:
-        removed[0] = _pick(members, rng)
+        removed[0] = pick(members, rng)
         copy_row(numbers[removed[0]], row)
     copy_row(row, brighter)
     for column in range(LOG_N, row.size):
@@ -79,39 +78,6 @@ def birth_or_death(
     ratio += log_traits(prior, population, system, row)
     ratio -= log_traits(prior, population, system, brighter)
     return (1, 0, ratio) if born else (0, 1, -ratio)
-
-
-@inlined
-def wander(
-    prior: Hyperprior,
-    population: Population,
-    system: int,
-    numbers: Floats,
-    members: Ints,
-    added: Floats,
-    removed: Ints,
-    rng: np.random.Generator,
-) -> Proposal:
-    """A long step, which only a weak or a saturated cloud can take."""
-    if not members.size:
-        return NOTHING
-    own, row, removed[0] = prior.systems[system], added[0], _pick(members, rng)
-    old, what, reach = numbers[removed[0]], rng.random(), 0.15 * 15 ** rng.random()
-    copy_row(old, row)
-    if what < 0.3:
-        row[POSITION] += reach * own.blend_kms * rng.standard_normal()
-    elif what < 0.6:
-        size = reach * rng.standard_normal()
-        for column in range(LOG_N, row.size):
-            row[column] += size / LN10
-        # On the flat part of the curve of growth, b² falls about as N to this power.
-        narrowing = math.exp(-0.35 * rng.random() * size)
-        row[B_TURB2], row[TEMPERATURE] = narrowing * row[B_TURB2], narrowing * row[TEMPERATURE]
-    else:
-        column = _pick(prior.columns[system, 1 : own.n_columns], rng)
-        set_logarithm(row, column, logarithm(row, column) + reach * rng.standard_normal())
-    ratio = log_cloud(prior, population, system, row) - log_cloud(prior, population, system, old)
-    return 1, 1, ratio
 
 
 @inner
@@ -224,7 +190,7 @@ def split_or_merge(
     fewer, boldness = members.size - (not splitting), LEAST_BOLDNESS ** rng.random()
     if not max(own.fewest, 1) <= fewer < own.most:
         return NOTHING
-    removed[0] = removed[1] = _pick(members, rng)
+    removed[0] = removed[1] = pick(members, rng)
     first, second, whole = added[0], added[1], added[2]
     for row in range(3):
         copy_row(numbers[removed[0]], added[row])

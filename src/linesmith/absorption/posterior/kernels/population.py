@@ -23,6 +23,7 @@ from linesmith.values import Floats, Ints
 
 # The degrees of freedom of the Student's t in the heavy tails. Both must be even.
 SIZE_FREEDOM, RATIO_FREEDOM = 4, 2
+WIDTH_FREEDOM = 3  # of the means of ln b_turb² and ln T, as some gas is nothing like the usual
 _LOWER_AREA = 4 / 3  # of the sizes' lower half, with a peak of 1
 _UPPER_AREA = math.sqrt(math.pi / 2)
 ROOT_TAU = math.sqrt(2 * math.pi)
@@ -48,6 +49,7 @@ SYSTEM = np.dtype(
                 "blend_kms",
                 "resolved",
                 "move_share",
+                "column_slope",
             ),
         )
     ],
@@ -60,9 +62,10 @@ class Hyperprior(NamedTuple):
 
     systems: Records
     columns: Ints
-    mean_centre: Floats  # each mean is Gaussian,
+    mean_centre: Floats  # a width's mean has heavy tails, and an ion's is Gaussian,
     mean_width: Floats
     mean_floor: Floats  # but uniform in N rather than in ln N below this
+    detection: Floats  # the ln N above which an ion's totals grow rarer, as N ** -column_slope
     scatter: Floats  # the median of a width's scatter
     leverage: Floats  # each ion's share of the signal; it only guides the proposals
     # Positions are drawn from bins, each with its lower edge, its width, the probability below it
@@ -205,6 +208,46 @@ def draw_cloud(
 
 
 @inner
+def log_means(prior: Hyperprior, population: Population, system: int) -> float:
+    """The log density of a system's means, less a constant."""
+    own, density = prior.systems[system], 0.0
+    for k in range(1, own.n_columns):
+        column = prior.columns[system, k]
+        mean = population.mean[system, column]
+        z2 = ((mean - prior.mean_centre[system, column]) / prior.mean_width[system, column]) ** 2
+        if k <= own.n_widths:
+            density -= (WIDTH_FREEDOM + 1) / 2 * math.log1p(z2 / WIDTH_FREEDOM)
+        else:
+            density -= z2 / 2 + math.log1p(math.exp(prior.mean_floor[system, column] - mean))
+    return density
+
+
+@inner
+def add_columns(prior: Hyperprior, system: int, row: Floats, sign: float, totals: Floats) -> None:
+    """`totals` are indexed as a row is, and are in units of a detection."""
+    own = prior.systems[system]
+    for column in prior.columns[system, 1 + own.n_widths : own.n_columns]:
+        totals[column] += sign * math.exp(LN10 * row[column] - prior.detection[system, column])
+
+
+@inner
+def log_rarity(prior: Hyperprior, system: int, totals: Floats) -> float:
+    """The factor on the whole prior for how rare absorbers with these totals are."""
+    product = 1.0
+    for column in range(LOG_N, totals.size):
+        product *= 1 + totals[column]
+    return float(-prior.systems[system].column_slope * math.log(product))
+
+
+@inner
+def totals_of(prior: Hyperprior, numbers: Floats, systems: Ints) -> Floats:
+    totals = np.zeros(prior.detection.shape)
+    for index in range(systems.size):
+        add_columns(prior, systems[index], numbers[index], 1.0, totals[systems[index]])
+    return totals
+
+
+@inner
 def _log_system(
     prior: Hyperprior, population: Population, system: int, numbers: Floats, members: Ints
 ) -> float:
@@ -214,12 +257,9 @@ def _log_system(
     chi2 += (math.log(typical / own.ratio_scatter) / TYPICAL_RATIO_WIDTH) ** 2
     for k in range(1, own.n_columns):
         column = prior.columns[system, k]
-        mean, centre = population.mean[system, column], prior.mean_centre[system, column]
         median = prior.scatter[system, column] if k <= own.n_widths else typical
-        chi2 += ((mean - centre) / prior.mean_width[system, column]) ** 2
-        chi2 += 2 * math.log1p(math.exp(prior.mean_floor[system, column] - mean))
         chi2 += (math.log(population.scatter[system, column] / median) / SCATTER_WIDTH) ** 2
-    density = -chi2 / 2
+    density = log_means(prior, population, system) - chi2 / 2
     for index in members:
         density += log_traits(prior, population, system, numbers[index])
     return density
@@ -238,12 +278,13 @@ def members_of(systems: Ints, system: int) -> Ints:
 def log_prior(prior: Hyperprior, population: Population, numbers: Floats, systems: Ints) -> float:
     """Of everything but the counts, less a constant."""
     prior, population, numbers = borrowed((prior, population, numbers))
-    density = 0.0
+    density, totals = 0.0, totals_of(prior, numbers, systems)
     for index in range(systems.size):
         density += log_place(prior, systems[index], numbers[index])
     for system in range(prior.systems.size if density > -np.inf else 0):
         if prior.systems[system].most:
             density += _log_system(prior, population, system, numbers, members_of(systems, system))
+            density += log_rarity(prior, system, totals[system])
     return density
 
 

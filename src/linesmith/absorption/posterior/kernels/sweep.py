@@ -9,12 +9,7 @@ from linesmith.absorption.engine.arrays import Normal
 from linesmith.absorption.engine.jit import borrowed, inlined, kernel
 from linesmith.absorption.engine.rows import POSITION
 from linesmith.absorption.posterior.kernels.canvas import Canvas, Frame, commit, try_edit
-from linesmith.absorption.posterior.kernels.jumps import (
-    birth_or_death,
-    copy_row,
-    split_or_merge,
-    wander,
-)
+from linesmith.absorption.posterior.kernels.jumps import birth_or_death, copy_row, split_or_merge
 from linesmith.absorption.posterior.kernels.langevin import (
     choose_block,
     draw_stiffness,
@@ -33,10 +28,14 @@ from linesmith.absorption.posterior.kernels.newton import (
 from linesmith.absorption.posterior.kernels.population import (
     Hyperprior,
     Population,
+    add_columns,
     draw_position,
     log_cloud,
+    log_rarity,
     members_of,
+    totals_of,
 )
+from linesmith.absorption.posterior.kernels.walks import wander
 from linesmith.values import Floats, Ints
 
 # The kinds of move. A block is first surveyed, and then takes several Newton steps.
@@ -98,7 +97,11 @@ def sweep(
         (frame, canvas, prior, population, numbers, systems)
     )
     # `try_edit` is compiled as a whole copy wherever it is mentioned, so all moves share one call.
-    rows, removed = np.empty((2 * MOST_BLOCK, numbers.shape[1])), np.empty(MOST_BLOCK, np.int64)
+    capacity, width = numbers.shape
+    rows, removed = np.empty((2 * capacity, width)), np.empty(capacity, np.int64)
+    _, scatter, size_scatter, ratio_scatter = population
+    stepped = Population(population.mean.copy(), scatter, size_scatter, ratio_scatter)
+    totals, new_totals = totals_of(prior, numbers, systems[:count]), np.empty(width)
     nothing = Normal(np.empty(0), removed[:0], removed[:0])
     step = Step(nothing.entries, nothing, nothing.entries, nothing, nothing)
     system = steps_left = n_added = n_removed = 0
@@ -154,7 +157,7 @@ def sweep(
                 )
             else:
                 n_added, n_removed, ratio = wander(
-                    prior, population, system, numbers, members, rows, removed, rng
+                    prior, population, stepped, system, numbers, members, rows, removed, rng
                 )
         tally[move, 0] += 1
         if not ratio > -np.inf:
@@ -162,6 +165,10 @@ def sweep(
 
         for k in range(n_removed):
             copy_row(numbers[removed[k]], rows[n_added + k])
+        copy_row(totals[system], new_totals)
+        for k in range(n_added + n_removed):
+            add_columns(prior, system, rows[k], 1.0 if k < n_added else -1.0, new_totals)
+        ratio += log_rarity(prior, system, new_totals) - log_rarity(prior, system, totals[system])
         n_columns = prior.systems[system].n_columns if move in (SURVEY, NEWTON) else 0
         columns, added = prior.columns[system, :n_columns], rows[:n_added]
         rise, evaluation, spans = try_edit(
@@ -191,5 +198,8 @@ def sweep(
                 _exchange(numbers, systems, count, system, added, removed[:n_removed]),
                 there,
             )
+            copy_row(new_totals, totals[system])
+            if move == WANDER:
+                copy_row(stepped.mean[system], population.mean[system])
             tally[move, 1] += 1
     return count
