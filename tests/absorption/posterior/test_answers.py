@@ -47,6 +47,17 @@ def test_a_lone_unresolved_line_allows_for_hidden_saturation():
     assert column.limit != "upper"
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lower_limit_holds_on_broad_clouds_that_the_spectrum_cannot_show(seed):
+    rows = [(v, 18, None, {"MgII": 13.5}) for v in (-60, 0, 50)]
+    blank = blank_dataset(LINES[:2], 1.0, 380, 150, 69, error=0.06)
+    column = fit(
+        problem_of(observed(blank, clouds(1.0, rows), seed), 1.0, 380, vary=(), effort=1), workers=1
+    ).total_log_n["MgII"]
+    assert column.limit == "lower"
+    assert 13.4 < column.value < np.log10(3) + 13.5
+
+
 def test_an_ion_that_is_not_there_gets_a_limit_near_what_would_show():
     dataset = observed(blank_dataset(LINES, 1.0), clouds(1.0, [(0, 4, None, {"MgII": 12.5})]), 0)
     found = sampled(dataset, vary=()).total_log_n["FeII"]
@@ -122,7 +133,7 @@ def test_deuterium_has_one_ratio_in_all_components():
 
 @pytest.mark.parametrize(
     ("shift", "detection", "limit"),
-    [(-1, 11, "upper"), (-1, 8, "lower"), (1, 11, "lower"), (0, 11, None)],
+    [(-1, 11, "upper"), (-1, 8, "lower"), (1, 11, "lower"), (0.3, 13, "lower"), (-0.3, 11, None)],
 )
 def test_a_long_tail_makes_a_limit_that_holds(shift, detection, limit):
     rng = np.random.default_rng(0)
@@ -131,6 +142,11 @@ def test_a_long_tail_makes_a_limit_that_holds(shift, detection, limit):
     assert column.limit == limit
     expected = {"upper": 0.977, "lower": 0.023, None: 0.5}[limit]
     assert np.mean(log_n < column.value) == pytest.approx(expected, abs=0.003)
+
+
+def test_an_undetected_ion_gets_an_upper_limit_however_much_it_could_hide():
+    log_n = 11 + np.random.default_rng(0).gamma(4, 0.6, (2, 4000))
+    assert column_from(log_n, 13).limit == "upper"
 
 
 def test_chains_that_disagree_do_not_widen_a_total_beyond_them_all():

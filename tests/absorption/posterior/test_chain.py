@@ -12,6 +12,7 @@ from linesmith.absorption.engine.rows import B_TURB2, LOG_N, POSITION, TEMPERATU
 from linesmith.absorption.posterior import chain as chains
 from linesmith.absorption.posterior.diagnostics import convergence
 from linesmith.absorption.posterior.kernels import population
+from linesmith.absorption.posterior.scales import TYPICAL_SIGMA, TYPICAL_WIDTH
 from linesmith.absorption.posterior.target import Target
 
 Z, LN10 = 1.0, np.log(10)
@@ -28,14 +29,16 @@ def two_ion_target(error, seed=None):
     prior = target.prior
     prior.systems["least_b2"], prior.systems["most_b2"] = 0, np.inf
     prior.mean_centre[0, LOG_N:], prior.mean_width[0, LOG_N:] = LN10 * 12, 0.5
-    prior.mean_floor[:] = -np.inf
+    prior.mean_floor[:], prior.systems["column_slope"] = -np.inf, 0
+    prior.mean_width[0, COLUMNS[:2]] /= 2  # or their heavy tails would overflow
     return target
 
 
 def direct_draws(prior, size, count, rng):
     """Positions, then ln b_turb², ln T and two ln N, of `count` clouds in `size` absorbers."""
     own, width = prior.systems[0], population.SCATTER_WIDTH
-    mean = rng.normal(prior.mean_centre[0, COLUMNS], prior.mean_width[0, COLUMNS], (size, 1, 4))
+    excess = rng.standard_t([population.WIDTH_FREEDOM] * 2 + [1e9] * 2, (size, 1, 4)).clip(-30, 30)
+    mean = prior.mean_centre[0, COLUMNS] + prior.mean_width[0, COLUMNS] * excess
     typical = own["ratio_scatter"] * rng.lognormal(0, population.TYPICAL_RATIO_WIDTH, (size, 1, 1))
     ratios = typical * rng.lognormal(0, width, (size, 1, 2))
     widths = prior.scatter[0, COLUMNS[:2]] * rng.lognormal(0, width, (size, 1, 2))
@@ -108,6 +111,24 @@ def test_without_a_likelihood_the_chain_returns_its_prior(chances, monkeypatch):
             assert_same_mean(below, share, (name, share))
 
 
+def test_without_a_likelihood_the_learnt_priors_return_theirs(monkeypatch):
+    monkeypatch.setattr("linesmith.absorption.posterior.drifts.COMMON_SHARE", 1.0)
+    blank, model = blank_dataset(["MgII 2796", "FeII 2382"], Z, 24, 6, 2), clouds(Z, PAIR, 0)
+    problem = problem_of(observed(blank, model), Z, 10, interlopers=False).replace(start=model)
+    target = Target(problem, [problem.start])
+    target.frame.data.weight[:] = 0
+    target.is_free[target.space.constants["alpha"]] = False  # its prior is improper
+    shared = np.array([sample.shared for sample in run(target, 2500, n_moves=3)])
+
+    # A level is its scale times a Gaussian, whose ln |z| has a mean of −0.635.
+    level = np.log(abs(shared[:, target.roles == "level"] - 1) / TYPICAL_SIGMA["level"][0]) + 0.635
+    assert_same_mean(level.mean(axis=1), 0, "scale")
+    assert_same_mean(level.prod(axis=1), TYPICAL_WIDTH**2, "its variance")
+    (own,) = target.drifts_by_ion
+    drifts = shared[:, own] * target.layout.parameters["prior_precision"][own] ** 0.5
+    assert_same_mean(drifts.mean(axis=1) ** 2, 1 / own.size + 1, "drifts")
+
+
 def plain_log_likelihood(dataset, drawn):
     """Doppler profiles on a fine grid, blurred and binned with SciPy."""
     chi2 = 0
@@ -129,14 +150,15 @@ def plain_log_likelihood(dataset, drawn):
 def test_one_or_two_clouds_agree_with_brute_force():
     target, rng = two_ion_target(0.11, seed=3), np.random.default_rng(2)
     own = target.prior.systems[0]
-    own["most"] = 2
+    own["most"], own["column_slope"] = 2, 2.0  # steep enough to move the totals by half their error
     log_weights, totals = [], []
     for count in (1, 2):
         drawn = direct_draws(target.prior, 400_000, count, rng)
         log_count = stats.nbinom.logpmf(count, own["count_shape"], 1 - own["count_odds"])
         parts = [plain_log_likelihood(target.problem.dataset, x) for x in np.split(drawn, 40)]
-        log_weights.append(np.concatenate(parts) + log_count)
         totals.append(np.log10(np.exp(drawn[..., 3:]).sum(axis=1)))
+        detections = 10 ** (totals[-1] - target.detection_log_n[0, :2])
+        log_weights.append(np.concatenate(parts) + log_count - 2 * np.log1p(detections).sum(axis=1))
     weights = np.exp(np.array(log_weights) - logsumexp(log_weights))
     assert 1 / (weights**2).sum() > 500
     mean = np.average(np.concatenate(totals), 0, weights.ravel())

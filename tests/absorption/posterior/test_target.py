@@ -39,7 +39,7 @@ def test_a_drift_moves_one_ion_in_one_cell_and_has_the_right_derivative():
         layout, values = target.laid_out(rows, shared)
         slots = np.full(values.size, ABSENT)
         values[blue], slots[blue] = drift_kms, 0
-        return target.evaluate(layout, values, slots, 1)
+        return target.grids.evaluate(layout, values, slots, 1)
 
     slope = (at(0.501).chi2 - at(0.499).chi2) / 0.002
     assert -2 * at(0.5).gradient[0] == pytest.approx(slope, rel=1e-3)

@@ -1,11 +1,14 @@
 """One Markov chain."""
 
+import copy
 import math
 from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 
+from linesmith.absorption.engine.arrays import Layout
+from linesmith.absorption.engine.engine import prior_chi2
 from linesmith.absorption.engine.features import LN10
 from linesmith.absorption.engine.jacobian import Evaluation
 from linesmith.absorption.engine.priors import add_priors
@@ -26,7 +29,7 @@ from linesmith.absorption.posterior.kernels.population import (
 from linesmith.absorption.posterior.kernels.sweep import NEWTON, Tuning, sweep
 from linesmith.absorption.posterior.scales import LearntPriors
 from linesmith.absorption.posterior.shared import Block, blocks_of
-from linesmith.absorption.posterior.starts import first_population
+from linesmith.absorption.posterior.starts import first_population, starts_low
 from linesmith.absorption.posterior.target import Target
 from linesmith.values import Floats, Ints
 
@@ -34,8 +37,10 @@ from linesmith.values import Floats, Ints
 MOVE_CHANCES = (0.18, 0.55, 0.12, 0.15)
 NEWTON_STEPS, BLOCK_PARAMETERS = 4, 24
 ACCEPTANCE = 0.3  # of Newton steps, to which their radius is tuned during the warm-up
-SHARED_ACCEPTANCE = 0.6
+SHARED_ACCEPTANCE = 0.35  # low, as a new scale or a bound fails some steps at any radius
 POPULATION_PASSES = 2
+MOVES_PER_PASS = 100  # at most, on the clouds, between two steps on the shared parameters
+FIRST_NOISE = 6.0  # times the true errors
 LINEAR_UNITS = 10.0  # the longest step of a parameter in which the model is linear
 
 
@@ -63,6 +68,7 @@ class Chain:
             n_moves * bool(target.prior.systems["most"].any()),
         )
         clouds, self.shared = target.start(number)
+        self._first_noise = FIRST_NOISE if starts_low(number) else 1.0
         capacity, packer = int(target.prior.systems["most"].sum()) + 1, target.packer
         self._numbers, self._systems = (
             np.zeros((capacity, packer.width)),
@@ -79,7 +85,8 @@ class Chain:
         self.radius, self.block_radii = 0.8, [1.5] * len(self._blocks)
         self._has_moved = [False] * len(self._blocks)
         self.samples: list[Sample] = []
-        self._chances, self._passes = np.cumsum(MOVE_CHANCES), max(x.turns for x in self._blocks)
+        self._chances = np.cumsum(MOVE_CHANCES)
+        self._passes = max(math.ceil(n_moves / MOVES_PER_PASS), *(x.turns for x in self._blocks))
         self._turns = cycle([i for i, x in enumerate(self._blocks) for _ in range(x.turns)])
 
     @property
@@ -103,10 +110,22 @@ class Chain:
                 )
             )
 
+    def anneal(self, n_sweeps: int) -> None:
+        """Begin the warm-up. A chain that starts low does so under errors that shrink to the truth.
+
+        It then forgets whatever the search built on slight evidence.
+        """
+        target = self.target
+        for factor in np.geomspace(self._first_noise, 1, n_sweeps).tolist():
+            self.target = target.noisier(factor)
+            self.run(1, tune=True)
+        self.target = target
+
     def continue_from(self, other: "Chain") -> None:
         """Take another chain's state, and keep this one's random numbers."""
         self._numbers, self._systems = other._numbers.copy(), other._systems.copy()
         self._count, self.shared, self.radius = other._count, other.shared, other.radius
+        self._learnt = copy.deepcopy(other._learnt)
         self.population = Population(*(x.copy() for x in other.population))
 
     def _move_clouds(self, evaluation: Evaluation, tune: bool) -> Canvas:
@@ -129,7 +148,9 @@ class Chain:
         radius = self.block_radii[index] * 2 ** (self.rng.random() - 0.5)
         row_slots = block.row_slots[rows.system]
         slots = np.concatenate([block.shared_slots, row_slots.ravel()])
-        here = self._point(block, slots, rows, self.shared, self.population, radius)
+        learnt, scale_ratio = self._learnt.stepped(slots, self.rng)
+        priors = self._learnt.layout, learnt.layout
+        here = self._point(block, slots, rows, self.shared, self.population, radius, *priors)
         assert here is not None, "a chain never leaves its prior's bounds"
 
         change = draw_step(here.step, self.rng)
@@ -143,16 +164,17 @@ class Chain:
         mean = self.population.mean.copy()
         mean[:, LOG_N:] += LN10 * padded[block.row_slots[:, LOG_N:]]
         population = self.population._replace(mean=mean)
-        there, ratio = self._point(block, slots, moved, shared, population, radius), -np.inf
+        there = self._point(block, slots, moved, shared, population, radius, *priors[::-1])
+        ratio = -np.inf
         if there is not None:
-            ratio = there.log_density + log_step_density(there.step, -change)
+            ratio = scale_ratio + there.log_density + log_step_density(there.step, -change)
             ratio -= here.log_density + log_step_density(here.step, change)
         accepted = math.log(1 - self.rng.random()) < ratio
         if there is not None and accepted:
             here, self.shared, self.population = there, shared, population
-            self._numbers[: self._count] = moved.numbers
+            self._numbers[: self._count], self._learnt = moved.numbers, learnt
         self._has_moved[index] |= bool(accepted)
-        if tune and there is not None:
+        if tune:
             self.block_radii[index] = _tuned(
                 self.block_radii[index], (accepted - SHARED_ACCEPTANCE) / 3
             )
@@ -173,20 +195,22 @@ class Chain:
         shared: Floats,
         population: Population,
         radius: float,
+        own_priors: Layout,
+        next_priors: Layout,
     ) -> _Point | None:
-        """None out of bounds."""
+        """None out of bounds. Its step aims at the posterior under the `next_priors`."""
         target, own, units = self.target, shared[block.free], block.units.copy()
         density = log_prior(target.prior, population, *rows)
         if density == -np.inf or np.count_nonzero((own < block.low) | (own > block.high)):
             return None
         layout, values = target.laid_out(rows, shared)
         out = target.grids.evaluate(layout, values, slots, units.size)
-        chi2 = add_priors(self._learnt.layout, values, block.free, slots, out.gradient, out.normal)
-        density -= (out.chi2 + chi2) / 2
+        add_priors(next_priors, values, block.free, slots, out.gradient, out.normal)
+        density -= (out.chi2 + prior_chi2(own_priors, values, block.free)) / 2
         for system, slot in block.widths:
             # The prior is in ln b², and this step is in b².
             b2 = self._b2(rows)[rows.system == system]
-            units[slot] = (b2**-2).sum() ** -0.5 if b2.size else 1.0
+            units[slot] = (b2**-2).sum() ** -0.5 / 2 if b2.size else 1.0
             density -= np.log(b2).sum()
         trusted = trust_dampings(out.normal, units, radius)
         damping = np.where(block.is_curved, trusted, (LINEAR_UNITS * units) ** -2)

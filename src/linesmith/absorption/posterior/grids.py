@@ -1,5 +1,6 @@
 """A dataset's pixels on grids that stay the same throughout a chain."""
 
+import copy
 import math
 
 import numpy as np
@@ -36,6 +37,11 @@ class FixedGrids:
         self._grids = engine.grids_for(*given, spans)
         self._by_tile = self._grids.grids[spans["grid"]]
         self._clear = np.zeros(self._by_tile["n_points"].sum())
+
+    def noisier(self, noise_factor: float) -> "FixedGrids":
+        other = copy.copy(self)
+        other.engine = self.engine.reweighted(self.engine.data.weight / noise_factor)
+        return other
 
     def frame(self, drifts: Drifts) -> Frame:
         own, data = self._by_tile, self.engine.data

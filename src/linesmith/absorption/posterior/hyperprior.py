@@ -33,6 +33,8 @@ SIZE_SCATTER_DEX, RATIO_SCATTER_DEX = 0.5, 0.12
 # An ion's typical column could be anything. Below a detection, it is uniform in N, as for a
 # classical upper limit. Where a system may have no cloud at all, it lies near a detection.
 COLUMN_WIDTH_DEX, HYDROGEN_COLUMN_WIDTH_DEX, OPTIONAL_COLUMN_WIDTH_DEX = 2.5, 4.0, 0.7
+# Above a detection, absorbers grow rarer in ln N as N to minus this. Churchill, Vogt & Charlton
+# (astro-ph/0210196) find 0.6 and 0.7 for the clouds of Mg II and Fe II.
 COLUMN_SLOPE = 0.5
 DETECTION_SIGMAS = 3.0
 # The count of clouds is negative binomial, wide, and centred above what the search resolved. Each

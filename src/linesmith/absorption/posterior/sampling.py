@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +18,13 @@ from linesmith.values import Floats
 FEWEST_CHAINS, MOST_CHAINS = 2, 4
 FEW_CLOUDS = 8  # the search's models of so few are alike, so long chains serve better than many
 MOVES_PER_CLOUD, MOST_MOVES = 12, 400  # in a sweep
-WARM_UP_SWEEPS, FIRST_SWEEPS = 40, 80
+WARM_UP_SWEEPS, FIRST_SWEEPS = 42, 80
 GROWTH = 1.5  # of the chains, each time that they are found wanting
 # With these, an error is good to 7% and a value to a tenth of its error.
 WANTED_SIZE, WANTED_R_HAT = 100.0, 1.05
-MOST_SWEEPS = 220  # chains stop here in any case
+# Chains stop here in any case, or up to three times later if their sweeps are cheaper than this
+# many moves × pixels.
+MOST_SWEEPS, USUAL_WORK = 210, 25_000
 STUCK_SIGMAS = 4.0
 _CHAIN_STREAM = 2**31  # keeps the chains' seeds apart from the models'
 
@@ -63,21 +66,21 @@ def sample_posterior(
         )
         for index in range(n_chains)
     ]
-    most = round(settings.effort * MOST_SWEEPS)
+    most = round(settings.effort * _most_sweeps(n_moves * target.frame.data.flux.size))
     with ThreadPoolExecutor(threads) as pool:
 
-        def advance(n_sweeps: int, tune: bool = False) -> None:
-            each = pool.map if threads > 1 else map
-            list(each(lambda chain: chain.run(n_sweeps, tune), chains))
+        def advance(step: Callable[[Chain], None]) -> None:
+            list((pool.map if threads > 1 else map)(step, chains))
 
         progress(f"Warming up {len(chains)} chains")
-        warm_up = max(round(settings.effort**0.5 * WARM_UP_SWEEPS), 10)
-        advance(warm_up // 2, tune=True)
+        sixth = max(round(settings.effort**0.5 * WARM_UP_SWEEPS / 6), 2)
+        advance(lambda chain: chain.anneal(3 * sixth))
+        advance(lambda chain: chain.run(2 * sixth, tune=True))
         _free_stuck_chains(chains)
-        advance(warm_up // 2, tune=True)
-        done, wanted, warm_up = 0, max(min(FIRST_SWEEPS, most), 8), len(chains[0].samples)
+        advance(lambda chain: chain.run(sixth, tune=True))
+        done, wanted, warm_up = 0, max(min(FIRST_SWEEPS, most), 8), 6 * sixth
         while True:
-            advance(wanted - done)
+            advance(partial(Chain.run, n_sweeps=wanted - done))
             # The longer the chains have needed, the longer their start will have lasted.
             first, done = max(warm_up, (warm_up + wanted) // 5), wanted
             run = Run(target, [chain.samples[first:] for chain in chains], False)
@@ -91,10 +94,14 @@ def sample_posterior(
             wanted = min(round(GROWTH * done), most)
 
 
+def _most_sweeps(work: int) -> float:
+    return MOST_SWEEPS * min(max((USUAL_WORK / max(work, 1)) ** 0.5, 1.0), 3.0)
+
+
 def _free_stuck_chains(chains: Sequence[Chain]) -> None:
     """A chain that fits far worse than another is in a mode of no weight, and would stay there."""
     recent = np.array(
-        [[x.chi2 for x in chain.samples[len(chain.samples) // 2 :]] for chain in chains]
+        [[x.chi2 for x in chain.samples[-max(len(chain.samples) // 4, 3) :]] for chain in chains]
     )
     means, best = recent.mean(axis=1), int(recent.mean(axis=1).argmin())
     for chain, mean in zip(chains, means, strict=True):

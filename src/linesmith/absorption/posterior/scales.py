@@ -1,5 +1,6 @@
 """Learnt priors: the widths for continua, zero levels and regions' shifts, and drifts' means."""
 
+import copy
 import math
 from collections import defaultdict
 from typing import NamedTuple
@@ -25,6 +26,7 @@ TYPICAL_SIGMA = {
 TYPICAL_WIDTH = 0.8  # in ln
 # The published distortions of one instrument's orders span a factor of two or three.
 SHIFT_WIDTH = 0.5
+SCALE_STEP = 0.25  # in ln
 _LOG_SCALES = np.linspace(-3, 3.5, 131)
 
 
@@ -41,12 +43,14 @@ def _families_of(target: Target) -> list[Family]:
     packer, regions = target.packer, target.problem.dataset.regions
     adjustments, found = {item.region: item for item in packer.model.adjustments}, []
     for indices in regions_by_file(target.problem.dataset):
-        members: dict[str, dict[int, int]] = defaultdict(dict)
+        members: dict[tuple[str, bool], dict[int, int]] = defaultdict(dict)
         for item in filter(None, map(adjustments.get, indices)):
             for name, role in names_in(item):
                 if (prior := packer.parameters[name].prior) and prior.default:
-                    members[role][packer.index[name]] = item.region
-        for role, own in members.items():
+                    # The continuum under hydrogen is far less sure than that around a metal line.
+                    kind = role, role == "spline" and item.region in target.hydrogen_regions
+                    members[kind][packer.index[name]] = item.region
+        for (role, _), own in members.items():
             parameters, splines = np.array([*own]), np.unique([*own.values()])
             splines = splines if role == "spline" else splines[:0]
             if role in TYPICAL_SIGMA:
@@ -63,33 +67,51 @@ class LearntPriors:
 
     def __init__(self, target: Target) -> None:
         self._given, self._drifts = target.layout, target.drifts_by_ion
-        self.layout = Layout(self._given.lines[:0], *(x.copy() for x in self._given[1:]))
         self._families = _families_of(target)
-        for family in self._families:
-            self._set_scale(family, family.typical)
+        self._log_scales = np.zeros(len(self._families))  # of each, over its typical one
+        self._firsts = np.array([x.parameters[0] for x in self._families], dtype=np.int64)
+        self.layout = Layout(self._given.lines[:0], *(x.copy() for x in self._given[1:]))
+        for index in range(len(self._families)):
+            self._set_scale(index, 0.0)
+
+    def stepped(self, slots: Ints, rng: np.random.Generator) -> tuple["LearntPriors", float]:
+        """With a random step in one scale, and the log of the ratio of all but the terms' χ².
+
+        Where most terms only echo their prior, they hold its scale to a few per cent. It moves
+        freely only if they are drawn afresh in the same step.
+        """
+        choices = np.flatnonzero(slots[self._firsts] != ABSENT)
+        if not choices.size:
+            return self, 0.0
+        other, index = copy.copy(self), int(choices[int(rng.random() * choices.size)])
+        other.layout = Layout(self.layout.lines, *(x.copy() for x in self.layout[1:]))
+        other._log_scales, family = self._log_scales.copy(), self._families[index]
+        old = self._log_scales[index]
+        other._set_scale(index, new := old + SCALE_STEP * rng.standard_normal())
+        return other, float(_log_scale_prior(family, new) - _log_scale_prior(family, old))
 
     def redraw(self, slots: Ints, shared: Floats, rng: np.random.Generator) -> None:
         """Those of the parameters that have `slots`, given their values."""
-        for family in self._families:
-            if slots[family.parameters[0]] != ABSENT:
-                self._set_scale(family, self._draw_scale(family, shared, rng))
+        for index in np.flatnonzero(slots[self._firsts] != ABSENT).tolist():
+            family = self._families[index]
+            chi2 = prior_chi2(self._given, shared, family.parameters) / family.typical**2
+            log_chance = _log_scale_prior(family, _LOG_SCALES) - chi2 / 2 * np.exp(-2 * _LOG_SCALES)
+            below = np.exp(log_chance - log_chance.max()).cumsum()
+            self._set_scale(index, _LOG_SCALES[below.searchsorted(rng.random() * below[-1])])
         parameters = self.layout.parameters
         for own in self._drifts:
             if slots[own[0]] != ABSENT:
                 parameters["prior_mean"][own] = draw_common_drift(parameters[own], shared[own], rng)
 
-    def _set_scale(self, family: Family, scale: float) -> None:
+    def _set_scale(self, index: int, log_scale: float) -> None:
+        family, self._log_scales[index] = self._families[index], log_scale
         for records, given, name, own in (
             (self.layout.parameters, self._given.parameters, "prior_precision", family.parameters),
             (self.layout.adjustments, self._given.adjustments, "bend_precision", family.splines),
         ):
-            records[name][own] = given[name][own] / scale**2
+            records[name][own] = given[name][own] / (family.typical * math.exp(log_scale)) ** 2
 
-    def _draw_scale(self, family: Family, shared: Floats, rng: np.random.Generator) -> float:
-        """From its distribution on a grid."""
-        self._set_scale(family, family.typical)
-        chi2 = prior_chi2(self.layout, shared, family.parameters)
-        log_chance = -family.parameters.size * _LOG_SCALES - chi2 / 2 * np.exp(-2 * _LOG_SCALES)
-        log_chance -= 0.5 * (_LOG_SCALES / family.width) ** 2
-        below = np.exp(log_chance - log_chance.max()).cumsum()
-        return family.typical * math.exp(_LOG_SCALES[below.searchsorted(rng.random() * below[-1])])
+
+def _log_scale_prior(family: Family, log_scale: Floats | float) -> Floats:
+    """With the normalisation of its terms' priors."""
+    return np.asarray(-family.parameters.size * log_scale - 0.5 * (log_scale / family.width) ** 2)

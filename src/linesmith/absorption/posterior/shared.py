@@ -13,22 +13,17 @@ from linesmith.absorption.engine.arrays import ABSENT
 from linesmith.absorption.engine.engine import slots_of
 from linesmith.absorption.engine.features import LN10
 from linesmith.absorption.engine.rows import B_TURB2, COMPONENT_ROLES, LOG_N, POSITION
+from linesmith.absorption.posterior.hyperprior import CLUSTER_KMS
 from linesmith.absorption.posterior.target import Target
 from linesmith.values import Bools, Floats, Ints
 
+SHIFT_ROLES = ("shift_kms", "region_shift_kms")
 MOVING_ROLES = (
-    *("constant_ppm", "heavy_share", "width_scale", "drift"),
-    *("shift_kms", "region_shift_kms", "distortion_ms_per_1000a"),
+    *("constant_ppm", "heavy_share", "width_scale", "drift", "distortion_ms_per_1000a"),
+    *SHIFT_ROLES,
 )
 # The model is linear in the others, to well beyond their errors, so their steps are not damped.
-CURVED_ROLES = (
-    *COMPONENT_ROLES,
-    "drift",
-    "shift_kms",
-    "region_shift_kms",
-    "covering",
-    "log_ratio",
-)
+CURVED_ROLES = (*COMPONENT_ROLES, *SHIFT_ROLES, "drift", "covering", "log_ratio")
 # Drifts trade against the structure inside blends, so the two must alternate often. This doubles
 # the effective samples a second of Δα/α, and more turns gain nothing.
 DRIFT_TURNS = 3
@@ -52,10 +47,13 @@ def _block(target: Target, chosen: Bools, collectives: list[tuple[int, int]]) ->
     """`collectives` are pairs of a system and a column, which changes in all of its rows."""
     free, systems = np.flatnonzero(chosen), target.prior.systems
     own, row_slots = target.layout.parameters[free], np.full(target.prior.mean_centre.shape, ABSENT)
-    units, widths = np.where(own["column"], 1 / LN10, own["unit"]).tolist(), []
+    natural = np.where(own["column"], 1 / LN10, own["unit"])
+    natural[np.isin(target.roles[free], SHIFT_ROLES)] = target.space.blur_kms / 2
+    units, widths = natural.tolist(), []
     for slot, (system, column) in enumerate(collectives, free.size):
         row_slots[system, column] = slot
-        units.append(systems["blend_kms"][system] if column == POSITION else 1 / LN10)
+        shift_kms = min(systems["blend_kms"][system], CLUSTER_KMS)
+        units.append(shift_kms if column == POSITION else 1 / LN10)
         widths += [(system, slot)] * (column == B_TURB2)
     is_curved = np.ones(len(units), np.bool_)
     is_curved[: free.size] = np.isin(target.roles[free], CURVED_ROLES)

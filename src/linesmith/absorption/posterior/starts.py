@@ -13,6 +13,11 @@ LEAST_WIDTH_SHARE = 0.1  # of b², that a start gives to a part which the search
 FAINT_DEX = 0.8  # an ion that a row lacks starts this far below a detection
 
 
+def starts_low(chain: int) -> bool:
+    """Half of the chains come at a saturated total from below, as the search comes from above."""
+    return chain % 2 == 1
+
+
 def whole_clouds(space: Space, prior: Hyperprior, rows: Rows) -> Rows:
     """The search's rows as clouds that the prior allows: with every ion, and every part of b."""
     clouds = space.no_rows()

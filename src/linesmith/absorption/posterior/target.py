@@ -1,5 +1,6 @@
 """What a chain samples: the pixels on fixed grids, the shared parameters, and the clouds' prior."""
 
+import copy
 import math
 from collections.abc import Sequence
 
@@ -18,7 +19,7 @@ from linesmith.absorption.posterior.drifts import drifts_of
 from linesmith.absorption.posterior.grids import FixedGrids
 from linesmith.absorption.posterior.hyperprior import detection_ln_n, hyperprior, least_b_kms
 from linesmith.absorption.posterior.kernels.canvas import append_clouds
-from linesmith.absorption.posterior.starts import whole_clouds
+from linesmith.absorption.posterior.starts import starts_low, whole_clouds
 from linesmith.absorption.posterior.uncovering import uncovered
 from linesmith.absorption.search.coverage import sightings
 from linesmith.absorption.search.given import regions_with_hydrogen, split_model
@@ -26,12 +27,14 @@ from linesmith.absorption.search.space import Space
 from linesmith.values import Bools, Floats
 
 
+def _hydrogen_regions(problem: Problem) -> set[int]:
+    return regions_with_hydrogen(problem, [sightings(problem.dataset, s) for s in problem.systems])
+
+
 def with_nuisance_terms(problem: Problem, model: Model) -> Problem:
     """The problem that starts at `model`, with every term free that might be out."""
     builder, regions = TermsBuilder(problem.dataset, model), problem.dataset.regions
-    hydrogen = regions_with_hydrogen(
-        problem, [sightings(problem.dataset, s) for s in problem.systems]
-    )
+    hydrogen = _hydrogen_regions(problem)
     for name, parameter in model.parameters.items():
         if parameter.prior and parameter.prior.default:
             builder.parameters[name] = parameter.replace(free=True, low=None, high=None)
@@ -68,6 +71,7 @@ class Target:
         self.found = rows
         best = whole_clouds(space, self.prior, rows[0])
         drifts = drifts_of(space, self.prior, best, self.detection_log_n, self.is_free)
+        self.hydrogen_regions = _hydrogen_regions(problem)
         self.drifts_by_ion = drifts.by_ion
         layout, n_drifts = self.packer.layout, drifts.parameters.size
         self.layout = layout._replace(parameters=np.append(layout.parameters, drifts.parameters))
@@ -84,9 +88,16 @@ class Target:
         """The clouds and the shared parameters at which one of the chains starts."""
         index = chain % len(self.found)
         rows, shared = self.found[index], self._shared_starts[index]
-        if chain % 2:
+        if starts_low(chain):
             rows = uncovered(self.space, rows, shared[: self.packer.values.size])
         return whole_clouds(self.space, self.prior, rows), shared
+
+    def noisier(self, factor: float) -> "Target":
+        """The same, with every pixel's error larger by this factor."""
+        other = copy.copy(self)
+        other.grids = self.grids.noisier(factor)
+        other.frame = self.frame._replace(data=other.grids.engine.data)
+        return other
 
     def model(self, rows: Rows, shared: Floats) -> tuple[Layout, Floats, Bools]:
         """The layout and the values, and which lines count towards the systems' totals."""

@@ -33,8 +33,9 @@ from linesmith.absorption.summary.terms import terms_of
 from linesmith.absorption.summary.widths import Fitted, Isolator, delta_v90_kms
 from linesmith.values import Floats
 
-# A total is a limit if one of its 2σ tails is this long. Below, that is a detection under 3σ.
-OPEN_TAIL_DEX = 0.5
+# A total is a limit if its lower 2σ tail is this long, which is a detection under 3σ,
+UNSEEN_TAIL_DEX = 0.5
+SATURATED_TAIL_DEX = 0.3  # or if its upper one is the longer, and could hide as much again
 SURELY_SEEN_DEX = 0.7  # above a detection, a total that is open both ways is a saturated one
 STORED_DRAWS = 250  # of each chain
 DRAWN_SAMPLES = 100  # in all, for whatever needs a model to be drawn
@@ -110,11 +111,12 @@ def column_from(log_n: Floats, detection: float) -> Column:
     # Chains start on both sides of a saturated total, so it does not lie beyond them all.
     levels = np.clip(levels, own[0].min(), own[-1].max())
     lowest, low, median, high, highest = percentiles = tuple(levels.tolist())
-    if max(median - lowest, highest - median) < OPEN_TAIL_DEX:
+    below, above = median - lowest, highest - median
+    if below < UNSEEN_TAIL_DEX and above < max(below, SATURATED_TAIL_DEX):
         # A skewed total must not pass for a sharp one.
         error = max((high - low) / 2, (highest - lowest) / 4)
         return Column(value=median, error=error or None, percentiles=percentiles)
-    if lowest < detection + SURELY_SEEN_DEX * (median - lowest > highest - median):
+    if below >= UNSEEN_TAIL_DEX and lowest < detection + SURELY_SEEN_DEX * (below > above):
         return Column(value=highest, limit="upper", percentiles=percentiles)
     return Column(value=lowest, limit="lower", percentiles=percentiles)
 

@@ -3,7 +3,8 @@
 A cloud's ln b_turb² and ln T are Gaussian. Its ln N of each ion is that ion's mean, plus a size
 that its ions share, plus a deviation of the ion's own. Sizes have a Gaussian tail above and a heavy
 one below, as weak clouds are common but no cloud can be expected to hide many times the rest.
-Deviations have heavy tails. The means and scatters are sampled too.
+Deviations have heavy tails. The means and scatters are sampled too. Last, the whole is weighted by
+how rare such totals are, which matters only where saturation leaves them loose.
 
 Densities are per unit of position and of the natural logarithm of everything else. Arrays are
 indexed by system and by a row's column.
