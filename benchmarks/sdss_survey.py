@@ -27,10 +27,14 @@ DOUBLET = ((2796.354, 0.6155), (2803.532, 0.3058))
 
 
 def write_absorber(folder, seed):
-    """One to six clouds within about 100 km/s, at a signal-to-noise ratio of 5 to 30."""
+    """Clouds within about 100 km/s, at a signal-to-noise ratio of 5 to 30.
+
+    Even seeds have one to six of b = 5–20 km/s, and odd ones up to twenty of 2–7 km/s.
+    """
     rng = np.random.default_rng([seed, 7])
-    redshift, snr, count = rng.uniform(0.5, 1.4), 5 * 6 ** rng.random(), rng.integers(1, 7)
-    centres, widths = rng.normal(0, 50, count), rng.uniform(5, 20, count)
+    most, b_range = (20, (2, 7)) if seed % 2 else (6, (5, 20))
+    redshift, snr, count = rng.uniform(0.5, 1.4), 5 * 6 ** rng.random(), rng.integers(1, most + 1)
+    centres, widths = rng.normal(0, 50, count), rng.uniform(*b_range, count)
     columns = 10 ** rng.normal(13.2, 0.5, count)
     first = int(LOG_WAVELENGTH.searchsorted(np.log10(2800 * (1 + redshift)))) - 30
     steps = (np.arange(60 * OVERSAMPLING) + 0.5) / OVERSAMPLING - 0.5

@@ -1,6 +1,5 @@
 """One Markov chain."""
 
-import copy
 import math
 from itertools import cycle
 from typing import NamedTuple
@@ -125,7 +124,7 @@ class Chain:
         """Take another chain's state, and keep this one's random numbers."""
         self._numbers, self._systems = other._numbers.copy(), other._systems.copy()
         self._count, self.shared, self.radius = other._count, other.shared, other.radius
-        self._learnt = copy.deepcopy(other._learnt)
+        self._learnt = other._learnt.copy()
         self.population = Population(*(x.copy() for x in other.population))
 
     def _move_clouds(self, evaluation: Evaluation, tune: bool) -> Canvas:

@@ -8,6 +8,8 @@ from scipy.special import ndtri
 
 from linesmith.values import Floats
 
+DISAGREEING_R_HAT = 1.2  # the chains then differ by two thirds of their own spread
+
 
 class Convergence(NamedTuple):
     r_hat: float

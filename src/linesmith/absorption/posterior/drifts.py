@@ -80,8 +80,8 @@ def drifts_of(
     return Drifts(templates, cell_edges, parameters, by_ion)
 
 
-def draw_common_drift(own: Records, values: Floats, rng: np.random.Generator) -> Floats:
+def draw_common_drift(precisions: Floats, values: Floats, rng: np.random.Generator) -> Floats:
     """The means of the priors of one ion's drifts, from their distribution given the `values`."""
-    sigmas = own["prior_precision"] ** -0.5
+    sigmas = precisions**-0.5
     precision = values.size + COMMON_SHARE**-2
     return np.asarray(sigmas * rng.normal((values / sigmas).sum() / precision, precision**-0.5))

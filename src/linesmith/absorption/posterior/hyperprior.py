@@ -26,6 +26,9 @@ from linesmith.values import Floats, Ints
 METAL_B_KMS, METAL_B_WIDTH = (3.5, 3.5, 7.0, 10.0, 20.0), 0.4
 MOLECULE_B_KMS, HYDROGEN_B_KMS, INTERLOPER_B_KMS = (3.0, 0.7), (25.0, 0.5), (12.0, 0.5)
 HYDROGEN_B_TURB_KMS = (7.0, 0.7)
+# In a very coarse spectrum a cloud stands for a clump, as chains cannot hold every real one. Its
+# median b is at least this share of the instrument's blur, or a fifteenth of the FWHM.
+CLUMP_SHARE = 0.075
 TEMPERATURE_K = (1e4, 1.0)  # photoionised gas
 # The medians of the scatters between the clouds of one system.
 B_SCATTER, INTERLOPER_B_SCATTER, TEMPERATURE_SCATTER = 0.5, 0.7, 0.6  # in ln
@@ -200,6 +203,7 @@ def _describe_widths(
         b_kms, width = HYDROGEN_B_KMS if stages.any() else MOLECULE_B_KMS
         if len(widths) > 1:  # temperature then gives most of hydrogen's width
             b_kms, width = min(b_kms, HYDROGEN_B_TURB_KMS[0]), HYDROGEN_B_TURB_KMS[1]
+    b_kms = max(b_kms, CLUMP_SHARE * space.blur_kms)
     # A temperature alone stands for the whole of b².
     centre = b_kms**2 / (own["b2_per_k"] if widths[0] == TEMPERATURE else 1)
     described = [(math.log(centre), 2 * width, 2 * scatter)]

@@ -11,20 +11,21 @@ from numpy.typing import ArrayLike
 from linesmith.absorption.model.model import Model
 from linesmith.absorption.model.problem import Problem
 from linesmith.absorption.posterior.chain import Chain, Sample
-from linesmith.absorption.posterior.diagnostics import convergence
+from linesmith.absorption.posterior.diagnostics import DISAGREEING_R_HAT, convergence
 from linesmith.absorption.posterior.target import Target
 from linesmith.values import Floats
 
 FEWEST_CHAINS, MOST_CHAINS = 2, 4
 FEW_CLOUDS = 8  # the search's models of so few are alike, so long chains serve better than many
 MOVES_PER_CLOUD, MOST_MOVES = 12, 400  # in a sweep
-WARM_UP_SWEEPS, FIRST_SWEEPS = 42, 80
+WARM_UP_SWEEPS, FIRST_SWEEPS = 42, 90
 GROWTH = 1.5  # of the chains, each time that they are found wanting
 # With these, an error is good to 7% and a value to a tenth of its error.
 WANTED_SIZE, WANTED_R_HAT = 100.0, 1.05
-# Chains stop here in any case, or up to three times later if their sweeps are cheaper than this
-# many moves × pixels.
-MOST_SWEEPS, USUAL_WORK = 210, 25_000
+MOST_SWEEPS = 200  # chains stop here, short of that
+# Those that still disagree go on, for up to this many times as long, if their sweeps are so much
+# cheaper than this many moves × pixels.
+MOST_OVERTIME, USUAL_WORK = 3.0, 25_000
 STUCK_SIGMAS = 4.0
 _CHAIN_STREAM = 2**31  # keeps the chains' seeds apart from the models'
 
@@ -66,7 +67,8 @@ def sample_posterior(
         )
         for index in range(n_chains)
     ]
-    most = round(settings.effort * _most_sweeps(n_moves * target.frame.data.flux.size))
+    usual, work = settings.effort * MOST_SWEEPS, max(n_moves, 1) * target.frame.data.flux.size
+    longest = usual * min(max((USUAL_WORK / work) ** 0.5, 1.0), MOST_OVERTIME)
     with ThreadPoolExecutor(threads) as pool:
 
         def advance(step: Callable[[Chain], None]) -> None:
@@ -78,7 +80,7 @@ def sample_posterior(
         advance(lambda chain: chain.run(2 * sixth, tune=True))
         _free_stuck_chains(chains)
         advance(lambda chain: chain.run(sixth, tune=True))
-        done, wanted, warm_up = 0, max(min(FIRST_SWEEPS, most), 8), 6 * sixth
+        done, wanted, warm_up = 0, max(min(FIRST_SWEEPS, round(usual)), 8), 6 * sixth
         while True:
             advance(partial(Chain.run, n_sweeps=wanted - done))
             # The longer the chains have needed, the longer their start will have lasted.
@@ -89,13 +91,10 @@ def sample_posterior(
             r_hat, size = max(x.r_hat for x in found), min(x.effective_size for x in found)
             progress(f"Sampling: R̂ {r_hat:.2f}, effective size {size:.0f}")
             converged = r_hat < WANTED_R_HAT and size > WANTED_SIZE
+            most = round(longest if done >= round(usual) and r_hat > DISAGREEING_R_HAT else usual)
             if (converged and size > settings.effort * WANTED_SIZE) or done >= most:
                 return run._replace(converged=converged)
             wanted = min(round(GROWTH * done), most)
-
-
-def _most_sweeps(work: int) -> float:
-    return MOST_SWEEPS * min(max((USUAL_WORK / max(work, 1)) ** 0.5, 1.0), 3.0)
 
 
 def _free_stuck_chains(chains: Sequence[Chain]) -> None:

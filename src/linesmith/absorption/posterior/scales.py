@@ -3,7 +3,7 @@
 import copy
 import math
 from collections import defaultdict
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -28,6 +28,8 @@ TYPICAL_WIDTH = 0.8  # in ln
 SHIFT_WIDTH = 0.5
 SCALE_STEP = 0.25  # in ln
 _LOG_SCALES = np.linspace(-3, 3.5, 131)
+_PRECISIONS = np.exp(-2 * _LOG_SCALES)
+Scale = TypeVar("Scale", float, Floats)
 
 
 class Family(NamedTuple):
@@ -37,6 +39,10 @@ class Family(NamedTuple):
     splines: Ints  # the regions whose priors on bending share it
     typical: float  # that scale's median
     width: float  # and the width in ln of its prior
+
+    def log_prior(self, log_scale: Scale) -> Scale:
+        """Of its scale over the typical one, with the normalisation of its terms' priors."""
+        return -self.parameters.size * log_scale - 0.5 * (log_scale / self.width) ** 2
 
 
 def _families_of(target: Target) -> list[Family]:
@@ -67,12 +73,18 @@ class LearntPriors:
 
     def __init__(self, target: Target) -> None:
         self._given, self._drifts = target.layout, target.drifts_by_ion
-        self._families = _families_of(target)
-        self._log_scales = np.zeros(len(self._families))  # of each, over its typical one
-        self._firsts = np.array([x.parameters[0] for x in self._families], dtype=np.int64)
-        self.layout = Layout(self._given.lines[:0], *(x.copy() for x in self._given[1:]))
-        for index in range(len(self._families)):
+        self._families = families = _families_of(target)
+        self._firsts = np.array([item.parameters[0] for item in families], dtype=np.int64)
+        self._grid_priors = [item.log_prior(_LOG_SCALES) for item in families]
+        self._log_scales = [0.0] * len(families)  # of each, over its typical one
+        self.layout = _without_lines(target.layout)
+        for index in range(len(families)):
             self._set_scale(index, 0.0)
+
+    def copy(self) -> "LearntPriors":
+        other = copy.copy(self)
+        other.layout, other._log_scales = _without_lines(self.layout), self._log_scales.copy()
+        return other
 
     def stepped(self, slots: Ints, rng: np.random.Generator) -> tuple["LearntPriors", float]:
         """With a random step in one scale, and the log of the ratio of all but the terms' χ².
@@ -80,28 +92,29 @@ class LearntPriors:
         Where most terms only echo their prior, they hold its scale to a few per cent. It moves
         freely only if they are drawn afresh in the same step.
         """
-        choices = np.flatnonzero(slots[self._firsts] != ABSENT)
-        if not choices.size:
+        if not (choices := self._among(slots)):
             return self, 0.0
-        other, index = copy.copy(self), int(choices[int(rng.random() * choices.size)])
-        other.layout = Layout(self.layout.lines, *(x.copy() for x in self.layout[1:]))
-        other._log_scales, family = self._log_scales.copy(), self._families[index]
-        old = self._log_scales[index]
+        other, index = self.copy(), choices[int(rng.random() * len(choices))]
+        family, old = self._families[index], self._log_scales[index]
         other._set_scale(index, new := old + SCALE_STEP * rng.standard_normal())
-        return other, float(_log_scale_prior(family, new) - _log_scale_prior(family, old))
+        return other, family.log_prior(new) - family.log_prior(old)
 
     def redraw(self, slots: Ints, shared: Floats, rng: np.random.Generator) -> None:
-        """Those of the parameters that have `slots`, given their values."""
-        for index in np.flatnonzero(slots[self._firsts] != ABSENT).tolist():
+        """Those of the parameters that have `slots`, from their distribution given the values."""
+        for index in self._among(slots):
             family = self._families[index]
             chi2 = prior_chi2(self._given, shared, family.parameters) / family.typical**2
-            log_chance = _log_scale_prior(family, _LOG_SCALES) - chi2 / 2 * np.exp(-2 * _LOG_SCALES)
+            log_chance = self._grid_priors[index] - chi2 / 2 * _PRECISIONS
             below = np.exp(log_chance - log_chance.max()).cumsum()
-            self._set_scale(index, _LOG_SCALES[below.searchsorted(rng.random() * below[-1])])
+            self._set_scale(index, float(_LOG_SCALES[below.searchsorted(rng.random() * below[-1])]))
         parameters = self.layout.parameters
         for own in self._drifts:
             if slots[own[0]] != ABSENT:
-                parameters["prior_mean"][own] = draw_common_drift(parameters[own], shared[own], rng)
+                precision = parameters["prior_precision"][own]
+                parameters["prior_mean"][own] = draw_common_drift(precision, shared[own], rng)
+
+    def _among(self, slots: Ints) -> list[int]:
+        return [index for index, slot in enumerate(slots[self._firsts].tolist()) if slot != ABSENT]
 
     def _set_scale(self, index: int, log_scale: float) -> None:
         family, self._log_scales[index] = self._families[index], log_scale
@@ -109,9 +122,9 @@ class LearntPriors:
             (self.layout.parameters, self._given.parameters, "prior_precision", family.parameters),
             (self.layout.adjustments, self._given.adjustments, "bend_precision", family.splines),
         ):
-            records[name][own] = given[name][own] / (family.typical * math.exp(log_scale)) ** 2
+            if own.size:
+                records[name][own] = given[name][own] / (family.typical * math.exp(log_scale)) ** 2
 
 
-def _log_scale_prior(family: Family, log_scale: Floats | float) -> Floats:
-    """With the normalisation of its terms' priors."""
-    return np.asarray(-family.parameters.size * log_scale - 0.5 * (log_scale / family.width) ** 2)
+def _without_lines(layout: Layout) -> Layout:
+    return Layout(layout.lines[:0], layout.adjustments.copy(), layout.parameters.copy())

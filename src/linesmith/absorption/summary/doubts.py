@@ -9,6 +9,7 @@ from linesmith.absorption.engine.fit import Fit
 from linesmith.absorption.engine.noise_model import TOLERATED_SCALE, believed_dataset
 from linesmith.absorption.model.model import KINDS, Model, names_in
 from linesmith.absorption.model.problem import Problem
+from linesmith.absorption.posterior.diagnostics import DISAGREEING_R_HAT
 from linesmith.absorption.results.result import Result
 from linesmith.absorption.search.coverage import ConstantName, can_constrain, sightings
 from linesmith.absorption.summary.contradictions import contradictions
@@ -20,7 +21,6 @@ SYMBOLS = {"alpha": "Δα/α", "mu": "Δμ/μ"}
 MOST_NAMED = 6
 _FOUND_ON_LOADING = (Kind.PAST_WINDOW, Kind.CONTRADICTION, Kind.REPEATED_PIXELS)
 _DECISIVE_SIGMAS = 3.0
-_DISAGREEING_R_HAT = 1.2  # the chains then differ by two thirds of their own spread
 
 
 def with_doubts(result: Result, fit: Fit) -> Result:
@@ -95,7 +95,7 @@ def _convergence(result: Result) -> Iterator[Note]:
         quoted |= {f"{name}_offset_ppm": symbol for name, symbol in SYMBOLS.items()}
         quoted |= {term.name: "D/H" for term in result.terms if term.role == "log_ratio"}
         r_hats = {label: draws[key].r_hat for key, label in quoted.items() if key in draws}
-        if apart := [label for label, r_hat in r_hats.items() if r_hat > _DISAGREEING_R_HAT]:
+        if apart := [label for label, r_hat in r_hats.items() if r_hat > DISAGREEING_R_HAT]:
             text = (
                 f"The chains disagree on {', '.join(apart)} (R̂ up to {max(r_hats.values()):.2f}). "
                 "The errors are widened for that, but are only rough: raise --effort."
