@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from building import blank_dataset, clouds, observed, problem_of, with_flux
@@ -71,6 +73,15 @@ def test_a_mask_matters_only_if_it_hides_a_cloud_in_every_transition_of_an_ion()
     assert "hide FeII at z = 1 near +12 km/s" in warning
     for harmless in ((3, 22, [1]), (25, 38, [1, 2]), (11, 13, [0, 1, 2])):
         assert warnings_of(without(dataset, *harmless)) == {}
+
+
+def test_a_cloud_beyond_every_window_of_one_ion_is_pointed_out():
+    blank = blank_dataset(["MgII 2796", "FeII 2382"], 1.0, 40)
+    magnesium, iron = without(observed(blank, clouds(1.0, ROWS), 0), -1, 41, [1]).regions
+    dataset = blank.replace(regions=(magnesium, iron.replace(high=iron.wavelength[-1])))
+    warning = warnings_of(dataset)[Kind.PAST_WINDOW]
+    share = re.search(r"every window of FeII: about (\d+)% of it lies near \+12 km/s", warning)[1]
+    assert int(share) == pytest.approx(100 / (1 + 10**0.2), abs=2)
 
 
 @pytest.mark.parametrize(

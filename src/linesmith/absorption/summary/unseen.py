@@ -1,7 +1,8 @@
 """Whether part of an absorber lies where no pixel was fitted: past its window, or under a mask."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy.special import ndtri, voigt_profile
@@ -17,6 +18,7 @@ from linesmith.values import Bools, Floats
 _TELLING_SHARE = 0.03  # of an ion's column; a smaller part moves its total by under 0.015 dex
 _EDGE_DEPTH = 0.1  # of the line's deepest point; a shallower wing leaves a continuum to see
 _EDGE_SIGMAS = 2.0
+_OUTSIDE_SHARE = 0.1  # windows that are drawn by hand often leave out less, on purpose
 _HELD_SHARE = 0.2  # less is usually a ripple of the continuum
 _QUANTILES = ndtri((np.arange(40) + 0.5) / 40) / np.sqrt(2)  # of a cloud's atoms, in units of b
 
@@ -89,8 +91,15 @@ def unseen_parts(
                 "Widen the range.",
                 Kind.PAST_WINDOW,
             )
-        hidden = {ion: part for ion in views if (part := _masked(clouds, views[ion]))}
-        if hidden:
+        elif outside := _lacking(clouds, views, _is_outside, _OUTSIDE_SHARE):
+            share, velocity = max(outside.values())
+            yield Note(
+                f"The absorber {place} runs past every window of {', '.join(outside)}: about "
+                f"{share:.0%} of it lies near {velocity:+.0f} km/s. That part of the total is not "
+                "measured.",
+                Kind.PAST_WINDOW,
+            )
+        if hidden := _lacking(clouds, views, _is_masked, _TELLING_SHARE):
             share, velocity = max(hidden.values())
             yield Note(
                 f"Masked pixels hide {', '.join(hidden)} {place} near {velocity:+.0f} km/s in "
@@ -147,15 +156,28 @@ def _held_at(clouds: _Clouds, system: System) -> float | None:
     return float(ends[held][0]) if held.any() else None
 
 
-def _masked(clouds: dict[str, _Clouds], views: Sequence[_View]) -> tuple[float, float] | None:
-    """The largest share of any ion's column at velocities that these views lack, and where."""
-    parts = []
-    for ion in clouds.values():
-        velocity = ion.atoms_kms
-        inside = [(v.window_kms[0] < velocity) & (velocity < v.window_kms[1]) for v in views]
-        hidden = np.any(inside, axis=0) & ~np.any([view.sees(velocity) for view in views], axis=0)
-        weight = ion.share[:, None] * hidden / _QUANTILES.size
-        if weight.sum() > _TELLING_SHARE:
-            cloud = weight.sum(axis=1).argmax()
-            parts.append((float(weight.sum()), float(velocity[cloud][hidden[cloud]].mean())))
-    return max(parts, default=None)
+def _is_outside(views: Sequence[_View], velocity: Floats) -> Bools:
+    inside = [(view.window_kms[0] < velocity) & (velocity < view.window_kms[1]) for view in views]
+    return np.asarray(~np.any(inside, axis=0))
+
+
+def _is_masked(views: Sequence[_View], velocity: Floats) -> Bools:
+    is_seen = np.any([view.sees(velocity) for view in views], axis=0)
+    return np.asarray(~(is_seen | _is_outside(views, velocity)))
+
+
+def _lacking(
+    clouds: dict[str, _Clouds],
+    views: dict[str, list[_View]],
+    lacks: Callable[[Sequence[_View], Floats], Bools],
+    least_share: float,
+) -> dict[str, tuple[float, float]]:
+    """For each ion's views, the largest share of any ion's column that they lack, and where."""
+    parts: dict[str, tuple[float, float]] = {}
+    for ion, other in product(views, clouds.values()):
+        hidden = lacks(views[ion], velocity := other.atoms_kms)
+        weight = other.share * hidden.mean(axis=1)
+        if weight.sum() > parts.get(ion, (least_share,))[0]:
+            cloud = weight.argmax()
+            parts[ion] = float(weight.sum()), float(velocity[cloud][hidden[cloud]].mean())
+    return parts
