@@ -144,6 +144,12 @@ def test_a_long_tail_makes_a_limit_that_holds(shift, detection, limit):
     assert np.mean(log_n < column.value) == pytest.approx(expected, abs=0.003)
 
 
+def test_twice_a_skewed_totals_error_reaches_its_longer_tail():
+    log_n = 12 + np.random.default_rng(0).exponential(0.05, (2, 4000))
+    column = column_from(log_n, 10)
+    assert np.mean(log_n > column.value + 2 * column.error) == pytest.approx(0.023, abs=0.002)
+
+
 def test_an_undetected_ion_gets_an_upper_limit_however_much_it_could_hide():
     log_n = 11 + np.random.default_rng(0).gamma(4, 0.6, (2, 4000))
     assert column_from(log_n, 13).limit == "upper"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linesmith.absorption.model.problem import System
+from linesmith.absorption.results.posterior import PERCENTILES, error_from
 from linesmith.absorption.results.quoted import Limit, Quoted
 from linesmith.absorption.results.result import Column, Result
 from linesmith.values import Floats
@@ -38,12 +39,11 @@ class Amount(NamedTuple):
     def quoted(self) -> Quoted:
         if self.may_be_lower and self.may_be_higher:
             return Quoted()
-        lowest, low, middle, high, highest = np.percentile(self.samples, [2.3, 16, 50, 84, 97.7])
+        lowest, _, middle, _, highest = levels = np.percentile(self.samples, PERCENTILES).tolist()
         if self.may_be_lower or self.may_be_higher:
             limit: Limit = "upper" if self.may_be_lower else "lower"
             return Quoted(value=highest if self.may_be_lower else lowest, limit=limit)
-        # As for a total, a long tail must not pass for a sharp value.
-        return Quoted(value=middle, error=max((high - low) / 2, (highest - lowest) / 4) or None)
+        return Quoted(value=middle, error=error_from(levels))
 
 
 class Absorber(NamedTuple):

@@ -1,8 +1,16 @@
 """What a result keeps of its posterior."""
 
+from collections.abc import Sequence
+
 from linesmith.values import FloatArray, Frozen, Value
 
 PERCENTILES = (2.3, 16.0, 50.0, 84.0, 97.7)
+
+
+def error_from(percentiles: Sequence[float]) -> float | None:
+    """Twice this reaches both outer `PERCENTILES`, so a long tail cannot pass for a sharp value."""
+    lowest, low, median, high, highest = percentiles
+    return max(high - low, median - lowest, highest - median) / 2 or None
 
 
 class Draws(Value):

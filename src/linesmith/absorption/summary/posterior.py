@@ -19,6 +19,7 @@ from linesmith.absorption.results.posterior import (
     ColumnProfile,
     Draws,
     Posterior,
+    error_from,
 )
 from linesmith.absorption.results.result import (
     Column,
@@ -110,12 +111,10 @@ def column_from(log_n: Floats, detection: float) -> Column:
     levels, own = (x[2] + (x - x[2]) * widening for x in (levels, own))
     # Chains start on both sides of a saturated total, so it does not lie beyond them all.
     levels = np.clip(levels, own[0].min(), own[-1].max())
-    lowest, low, median, high, highest = percentiles = tuple(levels.tolist())
+    lowest, _, median, _, highest = percentiles = tuple(levels.tolist())
     below, above = median - lowest, highest - median
     if below < UNSEEN_TAIL_DEX and above < max(below, SATURATED_TAIL_DEX):
-        # A skewed total must not pass for a sharp one.
-        error = max((high - low) / 2, (highest - lowest) / 4)
-        return Column(value=median, error=error or None, percentiles=percentiles)
+        return Column(value=median, error=error_from(percentiles), percentiles=percentiles)
     if below >= UNSEEN_TAIL_DEX and lowest < detection + SURELY_SEEN_DEX * (below > above):
         return Column(value=highest, limit="upper", percentiles=percentiles)
     return Column(value=lowest, limit="lower", percentiles=percentiles)
