@@ -81,6 +81,7 @@ def try_edit(
         frame.templates, frame.cell_edges, canvas.layout.lines, canvas.shared, rows, systems
     )
     layout = Layout(lines, canvas.layout.adjustments, canvas.layout.parameters)
+    # A walk in one ion's column leaves the other ions' lines alone, and they need not be drawn.
     changed = np.ones(lines.size, np.bool_)
     for index in range(lines.size // 2 if n_rows == 2 * n_added and not columns.size else 0):
         other = index + lines.size // 2
