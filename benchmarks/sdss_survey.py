@@ -90,15 +90,17 @@ def report_accuracy(truth, found):
     print(f"Failed: {(found['status'] != 'done').sum()}")
     for name in ("ew_MgII_2796_a", "ew_MgII_2796_summed_a"):
         pull = np.ma.filled((found[name] - truth["width_a"]) / found[f"{name}_error"], np.nan)
+        pull = abs(pull[np.isfinite(pull)])
         print(
-            f"{name}: {np.mean(abs(pull) < 1):.0%} within 1σ, {np.mean(abs(pull) > 3):.1%} past 3σ"
+            f"{name}: of {pull.size}, {np.mean(pull < 1):.0%} within 1σ "
+            f"and {np.mean(pull > 3):.1%} past 3σ"
         )
     limit = np.ma.filled(found["log_n_MgII_limit"].astype(str), "")
     excess = np.ma.filled(found["log_n_MgII"] - truth["log_n"], np.nan)
     pull = (excess / np.ma.filled(found["log_n_MgII_error"].astype(float), np.nan))[
         ~np.isin(limit, LIMITS) & np.isfinite(excess)
     ]
-    print(f"log N: {pull.size} values, {np.mean(abs(pull) < 1):.0%} within 1σ", end="")
+    print(f"log N: {pull.size} values, {np.sum(abs(pull) < 1)} within 1σ", end="")
     for kind, sign in zip(LIMITS, (-1, 1), strict=True):
         own = excess[limit == kind]
         print(f"; {own.size} {kind} limits, {(sign * own < 0).sum()} wrong", end="")
